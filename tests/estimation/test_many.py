@@ -31,10 +31,10 @@ def test_each_result_is_that_of_estimate(model):
     assert found == [estimate(clip, RATE, model=model) for clip in clips]
 
 
-def test_clips_of_one_length_are_heard_in_one_call():
+def test_short_clips_are_heard_in_one_call():
     model = SteppedModel()
     estimate_each([Request(room(0.4, seconds), RATE) for seconds in (4, 3, 4, 4)], model)
-    assert model.calls == [[4 * RATE] * 3, [3 * RATE]]
+    assert model.calls == [[4 * RATE, 3 * RATE, 4 * RATE, 4 * RATE]]
 
 
 def test_a_failure_costs_its_own_row_only(tmp_path):

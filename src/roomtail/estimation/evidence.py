@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -86,10 +85,12 @@ def hears_steps(model: Model) -> bool:
     return bool(getattr(model, "hear_steps", None)) and model.window_samples == model.hop_samples
 
 
-def hear_together(model: Model, windows: Sequence[Window]) -> list[Steps]:
+def hear_together(model: Any, windows: Sequence[Window]) -> list[Steps]:
     """Hear whole windows with a model that `hears_steps`."""
     sounds = {id(sound): sound.samples for window in windows for sound in window.sounds if sound}
-    heard = dict(zip(sounds, _hear_steps(model, list(sounds.values())), strict=True))
+    heard = dict(
+        zip(sounds, model.hear_steps(list(sounds.values()), STEP_SAMPLES) if sounds else [], strict=True)
+    )
     all_steps = [_steps(window, [heard.get(id(sound)) for sound in window.sounds]) for window in windows]
     if hasattr(model, "speech_s"):
         for sums in (steps.sums for steps in all_steps if steps.sums.shape[1] > 1):
@@ -97,22 +98,13 @@ def hear_together(model: Model, windows: Sequence[Window]) -> list[Steps]:
     return all_steps
 
 
-def hear_steps_apart(model: Model, window: Window) -> Sums:
+def hear_steps_apart(model: Any, window: Window) -> Sums:
     """Hear each step of a window by itself, so that none is coloured by another room in the same window."""
     heard = {}
     for key, samples in {id(sound): sound.samples for sound in window.sounds if sound}.items():
         pieces = np.split(samples, range(STEP_SAMPLES, len(samples), STEP_SAMPLES))
-        heard[key] = np.concatenate(_hear_steps(model, pieces))
+        heard[key] = np.concatenate(model.hear_steps(pieces, STEP_SAMPLES))
     return _steps(window, [heard.get(id(sound)) for sound in window.sounds]).sums
-
-
-def _hear_steps(model: Any, sounds: Sequence[Samples]) -> list[Evidence]:
-    """Return (steps, values) for each sound, from one call of the model for each length."""
-    by_length = defaultdict(list)
-    for samples in sounds:
-        by_length[len(samples)].append(samples)
-    heard = {length: iter(model.hear_steps(same, STEP_SAMPLES)) for length, same in by_length.items()}
-    return [next(heard[len(samples)]) for samples in sounds]
 
 
 def hear_alone(model: Model, window: Window, memories: Sequence[Any]) -> tuple[Steps, list[Any]]:

@@ -4,6 +4,7 @@ An echo adds a peak to the cepstrum at its delay, and the values around that pea
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,10 +24,19 @@ SCREEN_DECIMATION, SCREEN_SAMPLES, SCREEN_CONTRAST = 4, 8192, 5.8
 POWER_FLOOR = 1e-10
 
 
-def without_echo(samples: NDArray[np.float32], least_contrast: float) -> NDArray[np.float32]:
-    """The samples with their strongest line echo divided out, if it has this contrast."""
-    if len(samples) < SHORTEST_SAMPLES or _screen(samples) < SCREEN_CONTRAST:
-        return samples
+def without_echoes(sounds: Sequence[NDArray[np.float32]], least_contrast: float) -> list[NDArray[np.float32]]:
+    """Each sound with its strongest line echo divided out, if that has this contrast."""
+    cleaned = list(sounds)
+    if long := [index for index, sound in enumerate(sounds) if len(sound) >= SHORTEST_SAMPLES]:
+        # NumPy transforms four rows at once in little more than the time of one.
+        screens = _cepstrum(np.fft.rfft(np.stack([_folded(sounds[index]) for index in long]), norm="ortho"))
+        for index, screen in zip(long, screens, strict=True):
+            if _screen_contrast(screen) >= SCREEN_CONTRAST:
+                cleaned[index] = _without_echo(sounds[index], least_contrast)
+    return cleaned
+
+
+def _without_echo(samples: NDArray[np.float32], least_contrast: float) -> NDArray[np.float32]:
     size = 1 << (len(samples) + round(LONGEST_DELAY_S * SAMPLE_RATE)).bit_length()
     spectrum = np.fft.rfft(samples, size, norm="ortho")
     cepstrum = _cepstrum(spectrum)
@@ -35,14 +45,15 @@ def without_echo(samples: NDArray[np.float32], least_contrast: float) -> NDArray
         return samples
     reach = round(FILTER_S * SAMPLE_RATE)
     taps = cepstrum[delay - reach : delay + reach + 1]
-    echo = np.fft.rfft(np.pad(taps * (np.abs(taps) > TAP_CONTRAST * rms), (delay - reach, 0)), size)
+    taps = np.pad(taps * (np.abs(taps) > TAP_CONTRAST * rms), (delay - reach, 0))
+    echo = np.fft.rfft(taps * size, size, norm="forward")  # Normalised, it stays in single precision.
     # An echo as loud as the sound itself has no stable inverse.
     echo *= MAX_GAIN / np.maximum(np.abs(echo), MAX_GAIN)
     return np.fft.irfft(spectrum / (1 + echo), norm="ortho")[: len(samples)].astype(np.float32)
 
 
-def _screen(samples: NDArray[np.float32]) -> float:
-    """The tallest peak's contrast at a low rate, which takes a fiftieth of the time.
+def _folded(samples: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The samples as `SCREEN_SAMPLES` at a low rate, where the search takes a fiftieth of the time.
 
     Adding up stretches of equal length keeps an echo, and needs only one short transform.
     """
@@ -50,8 +61,10 @@ def _screen(samples: NDArray[np.float32]) -> float:
     whole = len(samples) // span * span
     folded = samples[:whole].reshape(-1, span).sum(0)
     folded[: len(samples) - whole] += samples[whole:]
-    low = folded.reshape(-1, SCREEN_DECIMATION) @ np.ones(SCREEN_DECIMATION, np.float32)
-    cepstrum = _cepstrum(np.fft.rfft(low, norm="ortho"))
+    return folded.reshape(-1, SCREEN_DECIMATION) @ np.ones(SCREEN_DECIMATION, np.float32)
+
+
+def _screen_contrast(cepstrum: NDArray[np.floating]) -> float:
     delay, rms = _tallest_peak(cepstrum, SAMPLE_RATE // SCREEN_DECIMATION)
     # At this rate a peak may fall between two samples.
     before, peak, after = cepstrum[delay - 1 : delay + 2].tolist()
@@ -61,8 +74,8 @@ def _screen(samples: NDArray[np.float32]) -> float:
 def _cepstrum(spectrum: NDArray[np.complexfloating]) -> NDArray[np.floating]:
     """Of the log power, so that an echo's peak is as high as its gain."""
     magnitude = np.abs(spectrum)
-    magnitude /= magnitude.max() + np.float32(1e-30)
-    return np.fft.irfft(np.log(np.square(magnitude) + POWER_FLOOR))
+    magnitude /= magnitude.max(-1, keepdims=True) + np.float32(1e-30)
+    return np.fft.irfft(np.log(np.square(magnitude) + POWER_FLOOR).astype(spectrum.dtype))
 
 
 def lags(rate: int) -> list[int]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from roomtail.features.echo import without_echo
+from roomtail.features.echo import without_echoes
 from roomtail.features.mel import MelFrontEnd, aligned
 from roomtail.models.calibration import Belief, Calibration, Outputs, chance, processed_chance
 from roomtail.models.onnx_file import OnnxFile
@@ -93,13 +93,18 @@ class DefaultModel:
         length share calls of the network.
         """
         rows = [np.zeros((-(-len(window) // step_samples), self._evidence_size)) for window in windows]
-        spans = [_sound_in(window) for window in windows]
-        for batch in self._batches(spans):
-            features = [self._features(windows[i][spans[i].start : spans[i].stop]) for i in batch]
-            encoded = self._run("features", np.stack(features) if len(batch) > 1 else features[0][None])
-            for i, levels, vectors in zip(batch, features, encoded, strict=True):
-                shares = _shares(len(rows[i]), step_samples, spans[i], len(vectors))
-                self._fill(rows[i], shares, vectors, len(spans[i]) / SAMPLE_RATE, self._is_narrowband(levels))
+        spans = {
+            index: span
+            for index, window in enumerate(windows)
+            if len(span := _sound_in(window)) >= SHORTEST_WINDOW_SAMPLES
+        }
+        # Each stage takes all the windows before the next starts, so that its weights stay in the cache.
+        features = self._features([windows[index][span.start : span.stop] for index, span in spans.items()])
+        for (index, span), levels, vectors in zip(
+            spans.items(), features, self._encoded(features), strict=True
+        ):
+            shares = _shares(len(rows[index]), step_samples, span, len(vectors))
+            self._fill(rows[index], shares, vectors, len(span) / SAMPLE_RATE, self._is_narrowband(levels))
         return rows
 
     def hears_speech(self, evidence: Evidence) -> Any:
@@ -175,23 +180,30 @@ class DefaultModel:
         )
         return is_too_noisy, (belief.t60 > limits.longest_t60) | (belief.low > limits.longest_t60_low)
 
-    def _batches(self, spans: Sequence[range]) -> Iterator[list[int]]:
-        """The indices of the spans that are long enough to hear, in groups of one length."""
-        by_length = defaultdict(list)
-        for index, span in enumerate(spans):
-            if len(span) >= SHORTEST_WINDOW_SAMPLES:
-                by_length[len(span)].append(index)
-        for length, indices in by_length.items():
-            together = max(_BATCH_FRAMES * self.front_end.hop_samples // length, 1)
-            yield from (indices[start : start + together] for start in range(0, len(indices), together))
-
-    def _features(self, sound: Floats) -> NDArray[np.float32]:
-        settings = self.file.settings
-        if settings["echo_contrast"]:
-            sound = without_echo(sound, settings["echo_contrast"])
-        return self.front_end(
-            aligned(sound, settings["alignment_samples"]) if settings["alignment_samples"] else sound
+    def _features(self, sounds: list[Floats]) -> list[Floats]:
+        contrast, period_samples = (
+            self.file.settings["echo_contrast"],
+            self.file.settings["alignment_samples"],
         )
+        sounds = without_echoes(sounds, contrast) if contrast else sounds
+        return [
+            self.front_end(aligned(sound, period_samples) if period_samples else sound) for sound in sounds
+        ]
+
+    def _encoded(self, features: list[Floats]) -> list[Floats]:
+        """The encoder's vectors for each window's features."""
+        by_length = defaultdict(list)
+        for index, levels in enumerate(features):
+            by_length[len(levels)].append(index)
+        vectors: dict[int, Floats] = {}
+        for frames, indices in by_length.items():
+            together = max(_BATCH_FRAMES // frames, 1)
+            for start in range(0, len(indices), together):
+                batch = indices[start : start + together]
+                vectors.update(
+                    zip(batch, self._run("features", np.array([features[i] for i in batch])), strict=True)
+                )
+        return [vectors[index] for index in range(len(features))]
 
     def _fill(
         self, rows: Evidence, shares: Floats, vectors: Floats, sound_s: float, is_narrowband: bool

@@ -45,6 +45,7 @@ def open_onnx(content: bytes) -> OnnxFile:
     options = onnxruntime.SessionOptions()
     # Idle threads spin; parallel work is one process a core instead.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_mem_pattern = False  # It would plan and keep a layout for every length of clip.
     options.log_severity_level = 4
     try:
         session = onnxruntime.InferenceSession(
