@@ -31,14 +31,18 @@ def train(folder, name, options):
     return folder / f"{name}.onnx"
 
 
+def noise_floor(audio):
+    return np.percentile(audio.reshape(-1, 400).std(1), 10) / audio.std()
+
+
 def test_from_nothing_through_every_stage(tmp_path, dry_example):
     sources = f"--speech {dry_example} --singing {dry_example} --music {dry_example}"
     denoiser = train(tmp_path, "denoiser", f"--recipe denoiser {sources} --examples 8 --epochs 30 --jobs 1")
     talk = draw_talk(np.random.default_rng(0), Corpus.find([dry_example]), NO_ROOM, 4 * RATE, 1, at_once=1)
     noisy = talk.heard()[0] + np.random.default_rng(0).standard_normal(4 * RATE, np.float32) / 5
-    cleaned, kind = enhance(np.random.default_rng(4), noisy, talk, [denoiser])
-    quietest = [np.percentile(audio.reshape(-1, 400).std(1), 10) / audio.std() for audio in (noisy, cleaned)]
-    assert kind == "denoiser" and quietest[1] < quietest[0] / 2
+    runs = [enhance(np.random.default_rng(seed), noisy, talk, [denoiser]) for seed in range(12)]
+    assert {kind for _, kind in runs} == {"mask", "denoiser", "filter"}
+    assert max(noise_floor(cleaned) for cleaned, _ in runs) < 0.6 * noise_floor(noisy)
 
     sources += f" --denoisers {denoiser} {TOY}"
     first = train(tmp_path, "first", f"--recipe large {sources}")

@@ -14,11 +14,11 @@ from scipy.ndimage import uniform_filter
 from roomtail.audio import resample
 from roomtail.models.onnx_file import OnnxFile, open_onnx
 from roomtail.results import SAMPLE_RATE, ModelError
-from roomtail.simulation.signals import Signal, amplitude, from_frames, log_uniform, one_of, to_frames
+from roomtail.simulation.signals import Signal, amplitude, from_frames, log_uniform, one_of, pick, to_frames
 from roomtail.simulation.talk import Talk
 
 FRAME_SAMPLES = 320
-BANDS = 48
+BANDS = 72
 
 _RNNOISE_RATE = 48_000
 _RNNOISE_DELAY_SAMPLES = 160
@@ -36,20 +36,24 @@ def enhance(rng: Generator, audio: Signal, talk: Talk, denoisers: Sequence[Path]
         return rnnoise(rng, audio, one_of(rng, rnnoise_files)), "rnnoise"
     spectra = to_frames(audio, FRAME_SAMPLES)
     power = _in_bands(spectra)
-    # The network's share of the gains in dB. Blended with ideal ones, it stands in for a stronger network.
-    learned = float(np.clip(rng.uniform(-0.2, 1.5), 0, 1)) if networks else 0.0
-    gains = np.ones_like(power)
-    if learned:
-        gains *= _learned_gains(rng, power, one_of(rng, networks)) ** learned
-    if learned < 1:
-        wanted = talk.heard(np.inf if rng.random() < 0.15 else log_uniform(rng, 0.03, 1))
-        gains *= _ideal_gains(rng, power, band_power(wanted.ravel())) ** (1 - learned)
-    gains = gains ** np.float32(log_uniform(rng, 0.8, 2))
-    if rng.random() < 0.4:  # Many enhancers mute the frames that hold little speech.
+    kind = ("mask", "denoiser", "filter")[pick(rng, [0.35, 0.2, 0.45])] if networks else "mask"
+    gains = _learned_gains(rng, power, one_of(rng, networks)) if networks else np.ones_like(power)
+    if kind == "denoiser":
+        gains **= np.float32(log_uniform(rng, 1, 3))
+    elif kind == "mask":
+        gains **= np.float32(rng.uniform(0, 0.7))
+        ideal = _ideal_gains(rng, power, _in_bands(_wanted(rng, talk, 0.1, 1.2)))
+        gains *= ideal ** np.float32(log_uniform(rng, 0.7, 1.6))
+    else:
+        # The best enhancers filter across frames, which reaches noise and decay that no gain could.
+        gains **= np.float32(rng.uniform(0.5, 1.2))
+        wanted = _wanted(rng, talk, 0.5, 3)
+        spectra = wanted + (spectra - wanted) * amplitude(rng.uniform(-40, -8))
+    if rng.random() < 0.35:  # Many enhancers mute the frames that hold little speech.
         kept = (np.square(gains) * power).sum(1) / power.sum(1)
         gains *= (kept > 10 ** rng.uniform(-2.2, -0.8))[:, None]
-    gains = np.maximum(gains, amplitude(rng.uniform(-30, -12) if rng.random() < 0.3 else -80))
-    return from_frames(spectra * (gains @ _SHARES.T))[: len(audio)], "denoiser" if learned else "mask"
+    gains = np.maximum(gains, amplitude(rng.uniform(-30, -12) if rng.random() < 0.2 else -80))
+    return from_frames(spectra * (gains @ _SHARES.T))[: len(audio)], kind
 
 
 def band_power(audio: Signal) -> NDArray[np.float32]:
@@ -74,11 +78,17 @@ def _in_bands(spectra: NDArray[np.complex64]) -> NDArray[np.float32]:
     return np.square(np.abs(spectra)) @ _SHARES + np.float32(1e-20)
 
 
+def _wanted(rng: Generator, talk: Talk, shortest_t60: float, longest_t60: float) -> NDArray[np.complex64]:
+    """The spectra that an enhancer aims at: no noise, and mostly a quicker decay than the room's."""
+    late_t60 = np.inf if rng.random() < 0.1 else log_uniform(rng, shortest_t60, longest_t60)
+    return to_frames(talk.heard(late_t60, early_s=rng.uniform(0.005, 0.05)).ravel(), FRAME_SAMPLES)
+
+
 def _ideal_gains(rng: Generator, power: NDArray[np.float32], wanted: NDArray[np.float32]) -> Signal:
     """The share of the wanted speech, blurred and disturbed as a real enhancer's guess at it would be."""
-    blur = int(rng.integers(1, 6)), int(rng.integers(1, 8))
+    blur = int(log_uniform(rng, 1.5, 6)), int(log_uniform(rng, 1.5, 8))
     share = np.clip(uniform_filter(wanted, blur) / (np.abs(uniform_filter(power, blur)) + 1e-20), 0, 1)
-    error = uniform_filter(rng.standard_normal(power.shape, np.float32), (10, 8)) * rng.uniform(0, 12)
+    error = uniform_filter(rng.standard_normal(power.shape, np.float32), (10, 8)) * rng.triangular(0, 0, 12)
     odds = share / (1.001 - share) * np.exp(error)
     return np.sqrt(odds / (1 + odds))
 
@@ -86,7 +96,7 @@ def _ideal_gains(rng: Generator, power: NDArray[np.float32], wanted: NDArray[np.
 def _learned_gains(rng: Generator, power: NDArray[np.float32], path: Path) -> Signal:
     """A blend of the network's masks, which go from taking only noise to taking all late reverberation."""
     masks = _open_denoiser(path).run(levels=denoiser_input(power)[None])[0][0]
-    return np.tensordot(rng.dirichlet([0.5] * len(masks)).astype(np.float32), masks, 1).T
+    return np.tensordot(rng.dirichlet(0.6 ** np.arange(len(masks))).astype(np.float32), masks, 1).T
 
 
 @cache

@@ -30,8 +30,7 @@ from roomtail.simulation.sources import Recording
 LEAD_SAMPLES = SAMPLE_RATE // 2
 """Speech before a clip starts, so that the room is already ringing."""
 
-# A response starts 2.5 ms before its direct sound.
-_EARLY_SAMPLES = round(0.0525 * SAMPLE_RATE)
+_BEFORE_DIRECT_S = 0.0025
 
 
 @dataclass(frozen=True)
@@ -43,10 +42,10 @@ class Talk:
     talkers: list[str]
     is_sung: bool = False
 
-    def heard(self, late_t60: float = np.inf) -> Signal:
-        """What the microphone gets. `late_t60` makes all after 50 ms die away that much faster."""
+    def heard(self, late_t60: float = np.inf, early_s: float = 0.05) -> Signal:
+        """What the microphone gets. `late_t60` makes all after `early_s` die away that much faster."""
         wet = (
-            convolve(dry, _damped(response, late_t60))[:, LEAD_SAMPLES : dry.shape[1]]
+            convolve(dry, _damped(response, late_t60, early_s))[:, LEAD_SAMPLES : dry.shape[1]]
             for dry, response in zip(self.dry, self.responses, strict=True)
         )
         return reduce(np.add, wet)
@@ -96,10 +95,12 @@ def draw_gap(rng: Generator, samples: int) -> tuple[int, int]:
     return start, start + length
 
 
-def _damped(response: Signal, late_t60: float) -> Signal:
+def _damped(response: Signal, late_t60: float, early_s: float) -> Signal:
     if late_t60 == np.inf:
         return response
-    late_s = np.maximum(np.arange(len(response), dtype=np.float32) - _EARLY_SAMPLES, 0) / SAMPLE_RATE
+    late_s = np.maximum(
+        np.arange(len(response), dtype=np.float32) / SAMPLE_RATE - _BEFORE_DIRECT_S - early_s, 0
+    )
     kept = late_s <= late_t60
     return response[kept] * np.power(10, -3 * late_s[kept] / max(late_t60, 1e-9), dtype=np.float32)
 

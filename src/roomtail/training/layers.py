@@ -117,6 +117,11 @@ def has_bfloat16(x: Tensor) -> bool:
     return x.is_cuda or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
+def in_bfloat16(module: nn.Module, x: Tensor) -> torch.autocast:
+    """A context that lowers the precision while the module trains, where that is faster."""
+    return torch.autocast(x.device.type, torch.bfloat16, enabled=module.training and has_bfloat16(x))
+
+
 def perceptron(*widths: int) -> nn.Sequential:
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(widths):
