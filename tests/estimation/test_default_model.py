@@ -31,7 +31,7 @@ def t60(talk):
 @pytest.mark.parametrize("way", SAVERS)
 def test_every_format_gives_one_answer(way, talk, t60):
     found = estimate(io.BytesIO(SAVERS[way](talk, RATE)))
-    # The noise of IMA ADPCM rises and falls with the speech, and lengthens this clip by 8 %.
+    # The noise of IMA ADPCM rises and falls with the speech, and lengthens this clip by 7 %.
     assert (found.t60, found.message) == (pytest.approx(t60, rel=0.1 if way == "adpcm" else 0.05), "")
 
 

@@ -38,7 +38,12 @@ def test_every_shipped_model_is_named_with_its_digest(name):
 
 def test_the_prior_and_the_thresholds_come_from_the_file(example, tmp_path):
     settings, usual = header_of("default")["settings"], roomtail.estimate(example)
-    halls = settings["calibration"] | {"usual_t60": 2.0, "usual_spread": 0.2, "unusual_weight": 0}
+    halls = settings["calibration"] | {
+        "usual_t60": 2.0,
+        "usual_spread": 0.2,
+        "unusual_weight": 0,
+        "dead_weight": 0,
+    }
     in_halls = roomtail.estimate(example, model=altered(tmp_path, calibration=halls))
     assert in_halls.t60 > 1.1 * usual.t60 and in_halls.model != usual.model
     (tmp_path / "other").mkdir()

@@ -81,6 +81,15 @@ def test_error_bias_and_coverage(model):
     assert sum(bool(result.flags) for result in results) <= 2
 
 
+@each_model
+def test_a_booth_is_not_pulled_towards_usual_rooms(model):
+    damped = [room["file"] * 10 ** (-20 * np.arange(len(room["file"])) / RATE) for room in EVERYDAY]
+    t60 = np.repeat([roomtail.measure(response, RATE)[0].t30 for response in damped], 2)
+    results = estimates((heard(dry, {"file": each}, 25) for each in damped for dry in turns()[::3]), model)
+    assert t60.max() < 0.15
+    assert median_error(t60, results) < 0.25 and share_inside(t60, results) >= 0.85
+
+
 def test_high_voices_are_answered():
     t60, results = in_everyday_rooms(lambda dry, room: heard(dry, room, 20), speed=1.5)
     assert median_error(t60, results) < 0.1

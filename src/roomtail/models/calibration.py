@@ -42,6 +42,8 @@ class Calibration:
     unusual_weight: float
     """The prior is a bell in log T60 on this floor. Training dwells on rare rooms, and the bell gives usual
     rooms their weight back where evidence is thin. The floor lets clear evidence of any room win."""
+    dead_weight: float = 0.0
+    """Below `usual_t60` the bell falls no lower than this, or it would double a booth's T60."""
     interval_scale: float
     room_doubt: float
     """A room's own bias, which no amount of speech removes."""
@@ -74,7 +76,8 @@ class Calibration:
 
     def prior(self, log_t60s: Column) -> Column:
         bell = np.exp(-0.5 * ((log_t60s - math.log(self.usual_t60)) / self.usual_spread) ** 2)
-        return np.asarray(bell + self.unusual_weight)
+        least = self.dead_weight * (log_t60s < math.log(self.usual_t60))
+        return np.asarray(np.maximum(bell, least) + self.unusual_weight)
 
     def values(self, belief: Belief, outputs: Outputs) -> dict[str, Column]:
         """The fields of an `Estimate` that these outputs give, each with a value for every row."""

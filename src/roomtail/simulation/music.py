@@ -62,7 +62,7 @@ def _vocals(rng: Generator, corpus: Corpus, samples: int) -> Signal:
         voices += _at_speed(rng, voice, log_uniform(rng, 0.7, 1.5), samples)
     reverberation = loop_through(voices, stochastic_reverberation(rng, rng.uniform(0.4, 2.5)))
     voices = unit_power(voices) + unit_power(reverberation) * amplitude(rng.uniform(-25, 6))
-    return unit_power(voices) * amplitude(rng.uniform(-6, 14) if sings else rng.uniform(-9, -1))
+    return unit_power(voices) * amplitude(rng.uniform(-6, 14) if sings else rng.uniform(-12, -4))
 
 
 def _at_speed(rng: Generator, track: Signal, speed: float, samples: int) -> Signal:

@@ -45,6 +45,7 @@ class Scene:
     is_processed: bool = False
     low_hz: float = 0.0
     high_hz: float = SAMPLE_RATE / 2
+    is_sung: bool = False
 
 
 def draw_snr_db(rng: Generator, noise: str = "") -> float:
@@ -134,6 +135,7 @@ def record(
         bool(enhancer or SUPPRESSORS & set(devices)),
         recorded.low_hz,
         recorded.high_hz,
+        talk.is_sung,
     )
     if not scene.is_processed:
         return scene

@@ -25,8 +25,8 @@ Rows = NDArray[np.bool_]
 # The scenes are harder than most recordings, which leaves a margin for rooms unlike those at hand.
 _COVERAGE = 0.9
 _FALSE_FLAG_SHARE = 0.02
-# Real enhancers hide more of a decay than the simulated ones, and halls vary more than any few show.
-_LEAST_PROCESSED_DOUBT, _LEAST_HALL_DOUBT = 0.75, 0.25
+# Real enhancers, rooms and above all halls vary more than the few that are at hand.
+_LEAST_INTERVAL_SCALE, _LEAST_PROCESSED_DOUBT, _LEAST_HALL_DOUBT = 1.05, 0.6, 0.3
 _FLAT_SPREAD = 100.0
 
 _CROP_FRAMES = (240, 480, 784)
@@ -78,7 +78,7 @@ def calibrate(network: DefaultNetwork, examples: Batch, *, is_adapted: bool = Fa
     is_hall = calibration.belief(outputs, log_t60s).t60 > HALL_T60
     # The scale rules short clips and the room's doubt long ones, but each moves the other a little.
     for _ in range(2):
-        fit("interval_scale", 0.8, 3, _T60, is_plain & ~is_hall & ~is_pooled)
+        fit("interval_scale", _LEAST_INTERVAL_SCALE, 3, _T60, is_plain & ~is_hall & ~is_pooled)
         fit("room_doubt", 0.05, 0.7, _T60, is_plain & ~is_hall & is_pooled)
     fit("hall_doubt", _LEAST_HALL_DOUBT, 1, _T60, is_plain & is_hall)
     if "margins" in outputs:

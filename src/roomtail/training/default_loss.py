@@ -30,7 +30,8 @@ _CROP_FRAMES = (56, 96, 160, 240, 240, 320, 320, 400, 400, 480, 480, 560, 640, 7
 _WEIGHT_OF_POOLED = {1: 0.7, 2: 0.1, WINDOWS_PER_SCENE: 0.2}
 # For C50, DRR and SNR.
 _LEVEL_WEIGHTS_PER_DB = (0.3, 0.15, 0.06)
-_TWIN_WEIGHT = 6.0
+_TWIN_WEIGHT = 8.0
+_DEAD_T60 = 0.18
 _MID_OCTAVES = [OCTAVES_HZ.index(500), OCTAVES_HZ.index(1000)]
 # Each output's weight in the loss over its typical error, which is how sharply its labels would hold it.
 _ANCHOR_STIFFNESS = {
@@ -42,7 +43,10 @@ _ANCHOR_STIFFNESS = {
 
 
 class Anchor(NamedTuple):
-    """An earlier network, whose answers make up `share` of the loss on ordinary scenes."""
+    """An earlier network, whose answers make up `share` of the loss on ordinary scenes.
+
+    Those have one talker who does not sing, a room that is not dead, and no enhancer.
+    """
 
     encoder: Half
     head: Half
@@ -83,8 +87,8 @@ def scene_example(scene: Scene, front_end: MelFrontEnd) -> Example:
         "decay_db": np.ravel(labels.decay_db),
     }
     known = {name: np.array(target, np.float32) for name, target in targets.items()}
-    # Ordinary is one talker, in a room with a decay to hear, and no enhancer.
-    is_ordinary = np.array(not scene.is_processed and np.isfinite(scene.c50_db) and labels.t60 > 0.1)
+    has_one_talker = np.isfinite(scene.c50_db) and not scene.is_sung
+    is_ordinary = np.array(has_one_talker and not scene.is_processed and labels.t60 > _DEAD_T60)
     return (
         unlabelled_example(scene.clips, front_end)
         | known
@@ -141,8 +145,11 @@ def scene_loss(encoder: Half, head: Half, grid: Tensor, batch: Batch, anchor: An
     mean_log = outputs["log_p"].exp() @ grid
     by_row = _room_loss(outputs, mean_log, grid, batch, pooled(batch["levels_db"]))
     if anchor and (is_ordinary := batch["is_ordinary"]).any():
-        # The anchor hears each twin's original.
-        heard = features.unflatten(0, (scenes, 2, -1))
+        # The anchor hears each twin's original, and a few frames earlier or later. Its answer wavers with the
+        # phase of its strides, and the network then learns the mean and not the wavering.
+        shift = int(torch.randint(1, FRAMES_PER_STEP, ()))
+        shifted = start + shift if start + shift + frames <= all_frames else start - shift
+        heard = cropped(batch, shifted, frames, colour[:, None])[0].unflatten(0, (scenes, 2, -1))
         heard = torch.where(batch["has_twins"].view(-1, 1, 1, 1, 1), heard[:, :1], heard)[is_ordinary]
         with torch.no_grad():
             earlier = judged(anchor.head, anchor.encoder(heard.flatten(0, 2))["sums"])

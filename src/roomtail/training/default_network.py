@@ -26,7 +26,7 @@ from roomtail.training.layers import (
     Down,
     Recurrent,
     Residual,
-    has_bfloat16,
+    in_bfloat16,
     perceptron,
 )
 from roomtail.training.recipe import Batch, Network
@@ -117,17 +117,18 @@ def new_settings(
         "head_outputs": {"log_p": _GRID_POINTS} | {name: size for name, (size, _, _) in _DETAILS.items()},
         "calibration": {
             "usual_t60": 0.5,
-            "usual_spread": 0.62,
+            "usual_spread": 0.7,
             "unusual_weight": 0.02,
+            "dead_weight": 0.4,
             "interval_scale": 1.1,
             "room_doubt": 0.07,
             "voice_doubt_s": 0.02,
         },
         "thresholds": {
             "unlikely_speech": 0.2,
-            "likely_speech": 0.5,
+            "likely_speech": 0.25,
             "likely_speech_s": 20.0,
-            "sure_speech": 0.96,
+            "sure_speech": 0.99,
             "sure_speech_s": 1.0,
             "hopeless_snr_db": -6.0,
             "poor_snr_db": -3.0,
@@ -160,9 +161,7 @@ class Encoder(nn.Module):
         planes = _planes(features.transpose(1, 2).unsqueeze(1))
         if self.training:
             planes = planes.contiguous(memory_format=torch.channels_last)
-        with torch.autocast(
-            planes.device.type, torch.bfloat16, enabled=self.training and has_bfloat16(planes)
-        ):
+        with in_bfloat16(self, planes):
             hidden = self.trunk(planes)
         hidden = hidden.float()
         # Squared, so that a few clean decays can outweigh many steps that say nothing.

@@ -35,8 +35,12 @@ def simulated_example(rng: Generator, corpus: Corpus, number: int, front_end: Me
         at_once, snr_db = int(rng.integers(2, 5)), rng.uniform(15, 50)
         scene = _draw_scene(rng, corpus, room, snr_db=snr_db, at_once=at_once)
         return scene_example(scene, front_end)
+    if kind < 0.19:  # A dead room's faint decay takes many examples to tell from a voice's own.
+        room = draw_room(rng, corpus.rooms, near_t60=log_uniform(rng, 0.06, 0.22))
+        scene = _draw_scene(rng, corpus, room, snr_db=rng.uniform(12, 55), device_share=0.08)
+        return scene_example(scene, front_end)
     room = draw_room(rng, corpus.rooms)
-    if kind < 0.36:
+    if kind < 0.39:
         scene = _draw_scene(rng, corpus, room, clips=WINDOWS_PER_SCENE // 2, device_share=0)
         return scene_example(_with_twins(rng, scene), front_end) | {"has_twins": np.array(True)}
     # Speech with no room is mostly from a studio. In noise, a close talker in a real room is likelier.
@@ -50,16 +54,16 @@ def speech_or_not_example(rng: Generator, corpus: Corpus, number: int, front_end
     if kind < 0.33:
         return _without_speech(rng, corpus, front_end)
     draw = partial(_draw_scene, rng, corpus, draw_room(rng, corpus.rooms), device_share=0.08)
-    if kind < 0.5:
-        scene = draw(snr_db=rng.uniform(3, 14), noise_shares={"music": 1})
-    elif kind < 0.72:
+    if kind < 0.48:
+        scene = draw(snr_db=rng.uniform(-2, 14), noise_shares={"music": 1})
+    elif kind < 0.78:
         scene = draw(snr_db=rng.uniform(6, 35), noise_shares=BEHIND_SPEECH | {"music": 0.5})
         for clip, speaking in zip(scene.clips, scene.speaking, strict=True):
             cut_out(rng, corpus, scene.room, clip, speaking, music_share=1)
     else:
         scene = (
             draw(snr_db=rng.uniform(-5, 4), noise_shares=BEHIND_SPEECH | {"music": 0})
-            if kind < 0.84
+            if kind < 0.89
             else draw()
         )
     return scene_example(scene, front_end)
@@ -116,7 +120,7 @@ _DEFAULT = Recipe(
     epochs=40,
     batch_size=24,
     learning_rate=2.5e-4,
-    anchor_share=0.7,
+    anchor_share=0.8,
     make_optimizers=muon_and_adam,
     rate_at=warm_up_then_decay,
     max_gradient_norm=3.0,
@@ -136,11 +140,12 @@ RECIPES = {
         examples=4_000,
         batch_size=12,
         learning_rate=1.5e-4,
+        anchored_blend=0.35,
     ),
     "default-refusals": replace(
         _TUNING,
         make_example=speech_or_not_example,
-        examples=2_400,
+        examples=5_000,
         epochs=5,
         learning_rate=1e-3,
         make_optimizers=partial(_adam_on, "encoder.speech"),
