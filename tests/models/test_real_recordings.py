@@ -83,11 +83,11 @@ def test_error_bias_and_coverage(model):
 
 @each_model
 def test_a_booth_is_not_pulled_towards_usual_rooms(model):
-    damped = [room["file"] * 10 ** (-20 * np.arange(len(room["file"])) / RATE) for room in EVERYDAY]
+    damped = [room["file"] * 10 ** (-25 * np.arange(len(room["file"])) / RATE) for room in EVERYDAY]
     t60 = np.repeat([roomtail.measure(response, RATE)[0].t30 for response in damped], 2)
-    results = estimates((heard(dry, {"file": each}, 25) for each in damped for dry in turns()[::3]), model)
+    results = estimates((heard(dry, {"file": each}, 15) for each in damped for dry in turns()[::3]), model)
     assert t60.max() < 0.15
-    assert median_error(t60, results) < 0.25 and share_inside(t60, results) >= 0.85
+    assert median_error(t60, results) < 0.18 and share_inside(t60, results) >= 0.85
 
 
 def test_high_voices_are_answered():

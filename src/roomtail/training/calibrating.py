@@ -87,7 +87,6 @@ def calibrate(network: DefaultNetwork, examples: Batch, *, is_adapted: bool = Fa
         fit("mid_scale", 0.5, 5, _MID, is_plain)
         fit("c50_scale", 0.5, 5, _C50, is_plain)
         fit("snr_scale", 0.5, 5, _SNR, is_plain & ~is_quiet)
-        fit("quiet_doubt", 0, 1, _SNR, is_plain & is_quiet)
         if may_narrow and (truths["processed"] == 1).any():
             unprocessed = processed_chance(outputs)[truths["processed"] == 0]
             thresholds["processed_chance"] = float(

@@ -123,6 +123,7 @@ def new_settings(
             "interval_scale": 1.1,
             "room_doubt": 0.07,
             "voice_doubt_s": 0.02,
+            "quiet_doubt": 1.0,  # Not fitted, since few scenes have faint noise under a long decay.
         },
         "thresholds": {
             "unlikely_speech": 0.2,
