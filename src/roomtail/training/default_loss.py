@@ -145,8 +145,8 @@ def scene_loss(encoder: Half, head: Half, grid: Tensor, batch: Batch, anchor: An
     mean_log = outputs["log_p"].exp() @ grid
     by_row = _room_loss(outputs, mean_log, grid, batch, pooled(batch["levels_db"]))
     if anchor and (is_ordinary := batch["is_ordinary"]).any():
-        # The anchor hears each twin's original, and a few frames earlier or later. Its answer wavers with the
-        # phase of its strides, and the network then learns the mean and not the wavering.
+        # The anchor hears each twin's original. Its answer varies with the phase of its strides, so it hears
+        # a random shift, which makes the target the mean over phases.
         shift = int(torch.randint(1, FRAMES_PER_STEP, ()))
         shifted = start + shift if start + shift + frames <= all_frames else start - shift
         heard = cropped(batch, shifted, frames, colour[:, None])[0].unflatten(0, (scenes, 2, -1))

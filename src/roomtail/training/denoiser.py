@@ -37,7 +37,7 @@ def denoiser_example(rng: Generator, corpus: Corpus, number: int) -> Example:
 
 
 class Denoiser(Network):
-    """Like the enhancers in calls and editors, it remembers the past and looks only two frames ahead."""
+    """Like a call's enhancer, it remembers the past. Of the future it knows two frames and the mean level."""
 
     method = "denoiser"
 
