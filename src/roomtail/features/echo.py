@@ -75,6 +75,7 @@ def _cepstrum(spectrum: NDArray[np.complexfloating]) -> NDArray[np.floating]:
     """Of the log power, so that an echo's peak is as high as its gain."""
     magnitude = np.abs(spectrum)
     magnitude /= magnitude.max(-1, keepdims=True) + np.float32(1e-30)
+    # Given real numbers, the inverse transform takes six times as long.
     return np.fft.irfft(np.log(np.square(magnitude) + POWER_FLOOR).astype(spectrum.dtype))
 
 

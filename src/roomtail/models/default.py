@@ -98,7 +98,6 @@ class DefaultModel:
             for index, window in enumerate(windows)
             if len(span := _sound_in(window)) >= SHORTEST_WINDOW_SAMPLES
         }
-        # Each stage takes all the windows before the next starts, so that its weights stay in the cache.
         features = self._features([windows[index][span.start : span.stop] for index, span in spans.items()])
         for (index, span), levels, vectors in zip(
             spans.items(), features, self._encoded(features), strict=True
